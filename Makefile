@@ -6,7 +6,7 @@ NOTEBOOKS ?= $(wildcard book/*.ipynb)
 # Notebook kernels must find this environment's Python first.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: book test lab notebooks lint browser
+.PHONY: book test lab notebooks lint browser pretrain
 
 book: $(ENV)  ## Build the book into _build/html. A warning is an error.
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going
@@ -30,6 +30,10 @@ lint: $(ENV)  ## Check style and types.
 
 browser: book  ## Test the built book in Chromium.
 	$(BIN)/pytest -rs tests/book/test_browser.py
+
+# The two variables keep glibc from handing memory back between rounds, which is slow.
+pretrain: $(ENV)  ## Rebuild the pretrained model's weights. Run it again to resume.
+	MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000 $(BIN)/python -m crcnn_lib.pretrained.pretraining
 
 $(ENV): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -8,13 +8,16 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from crcnn_lib.checks import check_count, check_number
+from crcnn_lib.data.frames import as_frame
 from crcnn_lib.forecasting import metrics
 from crcnn_lib.forecasting.forecaster import Forecaster
-from crcnn_lib.forecasting.frames import as_frame, regular
+from crcnn_lib.forecasting.grid import regular
 from crcnn_lib.forecasting.seasons import find_seasons
 from crcnn_lib.forecasting.timeline import Timeline
+from crcnn_lib.progress import with_progress
 
 MOST_ORIGINS = 60  # by default
+ABOUT_THE_DATA = "seasons", "slow_cycles", "nonnegative"  # settings that baselines must share
 Models = Forecaster | Sequence[Forecaster] | Mapping[str, Forecaster]
 
 
@@ -41,7 +44,7 @@ def backtest(
         start: The rows before the first origin, as a share (a float) or a count (an int).
         stride: The steps between origins. By default up to 60 origins are spread evenly.
         refit: Fit again at every ``refit``-th origin: ``True`` or 1 at each, 0 never.
-        level: Add the columns ``lower`` and ``upper`` for this interval, such as 0.8.
+        level: Add the columns ``lower``, ``upper`` and ``level`` for this interval, such as 0.8.
 
     Returns:
         A tidy table: ``origin`` (the last time seen), ``time``, ``step``, ``series``, ``actual``
@@ -65,9 +68,8 @@ def backtest(
     jobs = [
         (name, origins[i : i + every]) for name in models for i in range(0, len(origins), every)
     ]
-    tables = Parallel()(
-        delayed(_run)(models[name].clone(), frame, known, run, level) for name, run in jobs
-    )
+    tasks = [delayed(_run)(models[name].clone(), frame, known, run, level) for name, run in jobs]
+    tables = Parallel()(with_progress(tasks, "backtest"))
     if not isinstance(model, Forecaster):
         for (name, _), table in zip(jobs, tables, strict=True):
             table.insert(0, "model", name)
@@ -80,7 +82,7 @@ def score(
     by: str | Sequence[str] = ("model", "series"),
     *,
     season: int | None = None,
-    level: float = 0.8,
+    level: float | None = None,
 ) -> pd.DataFrame:
     """Score a backtest: MAE, RMSE and MASE, and with intervals their coverage and pinball loss.
 
@@ -90,8 +92,8 @@ def score(
         table: From :func:`backtest`.
         data: The series. Only the rows up to the first origin are used, for MASE's unit.
         by: Any of ``"model"``, ``"series"``, ``"step"`` and ``"origin"``.
-        season: The season of the naive forecast in MASE's unit; by default the shortest found.
-        level: The level that the table's intervals were made for.
+        season: The season of the naive forecast in MASE's unit; by default the calendar's.
+        level: The level of the intervals, for a table with no ``level`` column; by default 0.8.
 
     Example:
         >>> from crcnn_lib import datasets
@@ -109,7 +111,7 @@ def score(
     unit = dict(zip(frame.columns, metrics.naive_error(frame, season), strict=True))
     if absent := [name for name in table["series"].unique() if name not in unit]:
         raise ValueError(f"data lacks the columns {absent}; pass the data that was backtested")
-    tail = (1 - check_number("level", level, 0.01, 0.99)) / 2
+    tail = (1 - _level_of(table, level)) / 2
 
     def scores(rows: pd.DataFrame) -> dict[str, float]:
         actual, forecast, size = rows["actual"], rows["forecast"], rows["unit"]
@@ -142,6 +144,9 @@ def compare(
 ) -> pd.DataFrame:
     """Backtest and score models beside the naive, seasonal naive and linear baselines.
 
+    The baselines get the ``seasons``, ``slow_cycles`` and ``nonnegative`` of the first model that
+    sets each.
+
     Args:
         model: A Forecaster, or a list or dict of them with one horizon.
         data: The series.
@@ -159,13 +164,16 @@ def compare(
     first = next(iter(models.values()))
     if len(horizons := {each.horizon for each in models.values()}) > 1:
         raise ValueError(f"the models must share one horizon, got {sorted(horizons)}")
-    shared = {name: first.overrides[name] for name in ["seasons"] if name in first.overrides}
+    shared: dict[str, Any] = {}
+    for each in models.values():
+        given = {name: each.overrides[name] for name in ABOUT_THE_DATA if name in each.overrides}
+        shared = given | shared
     for name in "linear", "seasonal_naive", "naive":
         models.setdefault(name, Forecaster(name, first.horizon, **shared))
     keys = dict.fromkeys(["model", *([by] if isinstance(by, str) else by)])
-    season = min(shared["seasons"], default=1) if shared else None
+    season = min(shared["seasons"], default=1) if "seasons" in shared else None
     table = backtest(models, data, known, **options)
-    return score(table, data, list(keys), season=season, level=options["level"] or 0.8)
+    return score(table, data, list(keys), season=season)
 
 
 def _run(
@@ -178,7 +186,7 @@ def _run(
     """One job for joblib: fit before the first of these origins, and forecast from each."""
     model.fit(frame.iloc[: origins[0]], known)
     tables = []
-    for origin in origins:
+    for origin in with_progress(origins, "forecasts"):
         # Passing only what the model reads keeps the work in step with the number of origins.
         recent = frame.iloc[max(origin - model.settings.reach, 0) : origin]
         history = recent if recent.notna().any().all() else frame.iloc[:origin]
@@ -191,7 +199,19 @@ def _run(
         table.insert(4, "actual", frame.iloc[origin : origin + model.horizon].to_numpy().ravel())
         tables.append(table)
     table = pd.concat(tables)
-    return table if level else table.drop(columns=["lower", "upper"])
+    return table.assign(level=level) if level else table.drop(columns=["lower", "upper"])
+
+
+def _level_of(table: pd.DataFrame, given: float | None) -> float:
+    levels = set(table["level"].dropna()) if "level" in table else set()
+    if given is not None:
+        levels.add(check_number("level", given, 0.01, 0.99))
+    if len(levels) > 1:
+        raise ValueError(
+            f"the intervals must have one level, got {sorted(levels)}; score each level's rows "
+            "on their own, and leave out level="
+        )
+    return levels.pop() if levels else 0.8
 
 
 def _origins(n_rows: int, horizon: int, start: float | int, stride: int | None) -> np.ndarray:

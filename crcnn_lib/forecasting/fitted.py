@@ -1,4 +1,4 @@
-"""Everything that a fit produces: an engine, its intervals, and the end of the training data."""
+"""Everything that a fit produces: an engine, its held-out errors, and the end of the data."""
 
 from typing import Any
 
@@ -6,16 +6,16 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from crcnn_lib.forecasting.baselines import Naive
-from crcnn_lib.forecasting.corrected import Corrected
+from crcnn_lib.data.frames import as_frame
+from crcnn_lib.forecasting.defaults import choose_origins
+from crcnn_lib.forecasting.engines.baselines import repeat
+from crcnn_lib.forecasting.engines.evidence import ENOUGH_BLOCKS, count_blocks
+from crcnn_lib.forecasting.engines.interface import Job, Panel, declare, last
+from crcnn_lib.forecasting.engines.kinds import Kind
+from crcnn_lib.forecasting.engines.rows import around
+from crcnn_lib.forecasting.floor import heads_through_zero, never_negative, rests_on_zero
 from crcnn_lib.forecasting.forecast import Forecast
-from crcnn_lib.forecasting.frames import as_frame
-from crcnn_lib.forecasting.intervals import Intervals
 from crcnn_lib.forecasting.layout import Layout
-from crcnn_lib.forecasting.linear import Linear
-from crcnn_lib.forecasting.networks import Model
-from crcnn_lib.forecasting.panel import Panel, around
-from crcnn_lib.forecasting.published import Published
 
 
 class Fitted(nn.Module):
@@ -23,30 +23,26 @@ class Fitted(nn.Module):
 
     recent: Tensor
     recent_known: Tensor
-    floor: Tensor  # 0 for a series that must not go below it, else -inf
-    held_out_mae: Tensor  # [naive, base or whole; series]
+    floor: Tensor  # 0 for a series that was never negative in training, else -inf
+    rests: Tensor  # whether the training data showed that floor to be real
+    held_out_mae: Tensor  # [stage, series]
 
-    def __init__(self, model: Model, layout: Layout, n_recent: int, seed: int, device: str) -> None:
+    def __init__(self, kind: Kind, layout: Layout, seed: int, device: str) -> None:
         super().__init__()
-        self.layout, settings = layout, layout.settings
-        n_series, n_known = len(layout.columns), len(layout.known_columns)
-        self.engine: Any
-        if model in ("naive", "seasonal_naive"):
-            self.engine = Naive(settings, 1 if model == "naive" else settings.season)
-        elif model == "linear":
-            self.engine = Linear(settings, n_series, n_known)
-        else:
-            recipe: Any = Published if settings.recipe == "published" else Corrected
-            self.engine = recipe(model, settings, n_series, n_known, seed, device)
-        self.intervals = Intervals(settings, n_series)
-        shapes = {
-            "recent": (n_recent, n_series),
-            "recent_known": (n_recent + settings.horizon, n_known),
-            "floor": (n_series,),
-            "held_out_mae": (3, n_series),
-        }
-        for name, shape in shapes.items():
-            self.register_buffer(name, torch.zeros(shape, dtype=torch.float64))
+        self.layout = layout
+        sizes = len(layout.columns), len(layout.known_columns)
+        self.engine = kind.engine(Job(layout.settings, *sizes, seed, device))
+        self.stages: list[str] = []  # the naive forecast, then each part that the engine adds
+        self.too_short = False  # for costly parts to be tried
+        declare(self, "recent", "recent_known", "floor", "rests", "held_out_mae")
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        """Take a saved ``state_dict``. Buffers get their shapes from it; weights must fit."""
+        for name, _ in list(self.named_buffers()):
+            owner, _, attribute = name.rpartition(".")
+            if name in tensors:
+                setattr(self.get_submodule(owner), attribute, tensors[name])
+        self.load_state_dict(tensors)
 
     @torch.no_grad()
     def fit(self, frame: pd.DataFrame, known: pd.DataFrame | None) -> None:
@@ -60,9 +56,10 @@ class Fitted(nn.Module):
         layout.require(past, observed[:, None] & mostly_absent, start, end)
 
         self.recent = layout.tail(frame)[0]
-        self.recent_known = inputs[-len(self.recent_known) :].clone()
-        self.floor.fill_(0 if settings.nonnegative else -torch.inf)
-        self.floor = self.floor_for(values)
+        self.recent_known = inputs[-len(self.recent) - settings.horizon :].clone()
+        floored = never_negative(values) & (settings.nonnegative is not False)
+        self.floor = values.new_zeros(len(floored)).where(floored, -torch.inf)
+        self.rests = rests_on_zero(values)
         panel = layout.panel(values, inputs, end)
         # Empty rows at the end would leave the newest held-out block with nothing to score.
         self._learn(panel.head(max(int(observed.nonzero().max()) + 1, settings.season + 2)))
@@ -71,17 +68,27 @@ class Fitted(nn.Module):
 
     def _learn(self, panel: Panel) -> None:
         settings, values = self.layout.settings, panel.values
-        origins, held_out = self.engine.fit(panel)
-        naive = Naive(settings, settings.season)(panel, origins).point
-        # Before a series has begun there is no forecast of it to score.
-        actual = around(values, origins, 0, settings.horizon).where(naive.isfinite(), torch.nan)
-        errors = [actual - x.maximum(self.floor) for x in (naive, held_out.base, held_out.point)]
+        origins = choose_origins(settings, *values.shape)
+        naive = repeat(values, origins, settings.horizon, settings.season)
+        stages = {"naive": naive} | self.engine.fit(panel, origins)
+
+        # Score every stage on the same forecasts: those of a series that has begun, and held out.
+        scored = naive.isfinite() & last(stages).isfinite()
+        actual = around(values, origins, 0, settings.horizon).where(scored, torch.nan)
+        floor = self.floor_for(values)
+        errors = [actual - forecasts.maximum(floor) for forecasts in stages.values()]
         self.held_out_mae = torch.stack([error.abs().nanmean(dim=(0, 1)) for error in errors])
-        self.intervals.fit(panel, origins, errors[-1])
+        self.stages = list(stages)
+        self.too_short = count_blocks(origins, settings.horizon) < ENOUGH_BLOCKS
+        self.engine.calibrate(panel, origins, errors[-1])
 
     def floor_for(self, values: Tensor) -> Tensor:
-        """Return the floor, lifted from any series that is negative in ``values``."""
-        return self.floor.where(~(values < 0).any(dim=0), -torch.inf)
+        """Return the floor of each series, given a history that may be newer than the fit."""
+        settings, floored = self.layout.settings, never_negative(values)
+        if settings.nonnegative is None:
+            real = self.rests | rests_on_zero(values)
+            floored &= real | ~heads_through_zero(values, settings.horizon)
+        return self.floor.where(floored, -torch.inf)
 
     def panel(self, data: Any, known: Any) -> tuple[Panel, int]:
         """Return the end of ``data``, or of the training data, and the position after it."""
@@ -99,9 +106,10 @@ class Fitted(nn.Module):
     def forecast(self, panel: Panel, end: int) -> Forecast:
         """Forecast from the end of a panel."""
         n, layout, floor = len(panel.values), self.layout, self.floor_for(panel.values)
-        parts = self.engine(panel, torch.tensor([n]))
-        half_widths = self.intervals(panel, n)
-        finite = (parts.point + half_widths).isfinite().flatten(0, 1).all(dim=0)
+        parts = self.engine(panel, torch.tensor([n]), layout.settings.horizon)
+        levels, offsets = self.engine.spread(panel)
+        quantiles = parts.point + offsets
+        finite = quantiles.isfinite().flatten(0, 1).all(dim=0)
         if not finite.all():
             raise FloatingPointError(
                 f"the forecast of {layout.columns[int(finite.int().argmin())]!r} is not finite: "
@@ -115,7 +123,8 @@ class Fitted(nn.Module):
             retro=layout.frame(parts.retro[0], index[n:]),
             members=(parts.base + parts.added)[:, 0].maximum(floor).numpy(),
             history=layout.frame(panel.values, index[:n]),
-            _half_widths=half_widths.numpy(),
+            _levels=levels.numpy(),
+            _quantiles=quantiles.numpy(),
             _floor=floor.numpy(),
         )
 

@@ -1,15 +1,13 @@
 """One forecast: its values, its intervals, and where they came from."""
 
 from dataclasses import dataclass, field
-from importlib import import_module
-from math import ceil, floor
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from crcnn_lib.checks import check_number
-from crcnn_lib.forecasting.intervals import LEVELS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,9 +18,9 @@ class Forecast:
     """What :meth:`Forecaster.predict` returns. Every frame has the future times as its index.
 
     Attributes:
-        point: The forecast: ``base + network``.
-        base: The forecast without the network: the linear path or the baseline, or under the
-            published recipe the mean of the training data.
+        point: The median: ``base + network``. Values are as likely to be above it as below.
+        base: The forecast without a hybrid's networks; under the published recipe, the mean of
+            the training data.
         network: What the network adds: ``causal + retro``. Zero for a model without one.
         retro: The retro-causal branch's part of that.
         members: Each member's own forecast, as [member, step, series]. Their spread is
@@ -44,7 +42,8 @@ class Forecast:
     retro: pd.DataFrame = field(repr=False)
     members: np.ndarray = field(repr=False)
     history: pd.DataFrame = field(repr=False)
-    _half_widths: np.ndarray = field(repr=False)
+    _levels: np.ndarray = field(repr=False)
+    _quantiles: np.ndarray = field(repr=False)  # [level, step, series], before the floor
     _floor: np.ndarray = field(repr=False)
 
     @property
@@ -57,15 +56,33 @@ class Forecast:
         """The causal branch's part of ``network``."""
         return self.network - self.retro
 
+    @property
+    def mean(self) -> pd.DataFrame:
+        """The expected value. Unlike medians, means add up over steps and series."""
+        # Each quantile stands for the probabilities that are nearer to its level than to another.
+        edges = np.concatenate([[0], (self._levels[1:] + self._levels[:-1]) / 2, [1]])
+        above_median = np.maximum(self._quantiles, self._floor) - self.point.to_numpy()
+        return self.point + np.tensordot(np.diff(edges), above_median, 1)
+
+    def quantile(self, level: float) -> pd.DataFrame:
+        """Return the values that this share of outcomes should stay below, such as 0.9."""
+        level, levels = check_number("level", level, 1e-6, 1 - 1e-6), self._levels
+        above = int(np.clip(levels.searchsorted(level), 1, len(levels) - 1))
+        places = [levels[above - 1], level, levels[above]]
+        if not levels[0] <= level <= levels[-1]:  # beyond the table, go on as a normal tail does
+            places = [NormalDist().inv_cdf(place) for place in places]
+        low, high = self._quantiles[above - 1], self._quantiles[above]
+        share = (places[1] - places[0]) / (places[2] - places[0])
+        values = high if share == 1 else low + share * (high - low)
+        return pd.DataFrame(np.maximum(values, self._floor), *self.point.axes)
+
     def interval(self, level: float = 0.8) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Return the lower and upper bounds that should hold this share of values, up to 0.99."""
-        position = np.interp(check_number("level", level, 0.01, 0.99), LEVELS, range(len(LEVELS)))
-        near, far = self._half_widths[[floor(position), ceil(position)]]
-        half = near + (far - near) * (position % 1)
-        point = self.point.to_numpy()
-        lower, upper = np.maximum(point - half, self._floor), point + half
-        index, columns = self.point.axes
-        return pd.DataFrame(lower, index, columns), pd.DataFrame(upper, index, columns)
+        """Return the bounds that should hold this share of values, up to 0.99.
+
+        As much should fall below as above, so they need not be equally far from ``point``.
+        """
+        tail = (1 - check_number("level", level, 0.01, 0.99)) / 2
+        return self.quantile(tail), self.quantile(1 - tail)
 
     def to_frame(self, level: float = 0.8) -> pd.DataFrame:
         """Return a tidy table: time, step, series, forecast, lower, upper. See ``write_table``."""
@@ -82,4 +99,6 @@ class Forecast:
 
     def plot(self, actual: pd.DataFrame | None = None, **options: Any) -> "Figure":
         """Draw the history and the fan of intervals; see :func:`crcnn_lib.plots.plot_fan`."""
-        return import_module("crcnn_lib.plots").plot_fan(self, actual, **options)
+        from crcnn_lib.plots import plot_fan  # loads Matplotlib, so not before it is needed
+
+        return plot_fan(self, actual, **options)

@@ -1,138 +1,154 @@
-"""Fill gaps: a seasonal profile from the neighbouring seasons, and a network for the rest."""
+"""Fill gaps with a straight line, and refine it only as far as planted gaps show that it helps.
 
-from typing import Any
+There are two refinements: a seasonal profile over the line, and a network over that.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
-from torch import Tensor
-from torch.nn.functional import pad
+from torch import Tensor, nn
 
-from crcnn_lib.forecasting.networks import Model
-from crcnn_lib.forecasting.panel import fill
-from crcnn_lib.forecasting.settings import Settings
-from crcnn_lib.nn import CRCNN, HCNN, Examples, train
+from crcnn_lib.forecasting.engines.evidence import earned_weight
+from crcnn_lib.forecasting.gap_guesses import WINDOW, GapNetwork, seasonal_profile, straight_line
 
-N_EXAMPLES = 20_000
-LEAST_WINDOWS = 8  # of data, to be worth training on
+# Gaps up to 2, up to 8, and longer have their own weights, or long ones would decide for short.
+LENGTH_GROUPS = torch.tensor([2, 8])
+LONGEST_PLANTED = 1 / 8  # of the rows, so that even a short series has room for a planted gap
+MOST_SPACE = 8  # gap lengths between planted gaps, which hides about a fifth of the rows
+MOST_TRIALS = 8  # one planting has too few long gaps to judge by
+TRIAL_VALUES = 300_000  # in all the trials of a group, which bounds the time for a large table
+N_BLOCKS = 16  # of time, to hold out and to measure luck with
+HELD_OUT_EVERY = 4  # the network does not learn from every fourth block, and is judged there
+
+
+class Guesses(NamedTuple):
+    """Three fills of the same gaps, from the plainest to the most refined."""
+
+    line: Tensor
+    seasonal: Tensor
+    learned: Tensor
 
 
 @torch.no_grad()
-def fill_gaps(values: Tensor, model: Model, settings: Settings, seed: int, device: str) -> Tensor:
-    """Return a guess for every missing entry of [time, series]."""
-    if model == "naive" or not values.isnan().any():
-        return fill(values, 1, 0)
-    if model == "seasonal_naive":
-        return fill(values, settings.season, 0)
-    profile = _profile(values, settings.seasons)
-    rest = values - profile
-    guess = _interpolate(rest)
-    reach = min(max(settings.season, 8), 24)
-    if model in ("crcnn", "hcnn") and len(rest) >= LEAST_WINDOWS * 3 * reach:
-        network = _GapNetwork(rest, profile, reach, device)
-        network.train(both_ways=model == "crcnn", seed=seed)
-        learned = network.fill()
-        # Two two-sided guesses that err differently are better together. The HCNN's stays its own.
-        learned = (learned + guess) / 2 if model == "crcnn" else learned
-        guess = learned.where(learned.isfinite(), guess)
-    return profile + guess
+def fill_gaps(
+    values: Tensor,
+    seasons: tuple[int, ...],
+    network: Callable[..., nn.Module] | None,
+    overrides: Mapping[str, Any],
+    seed: int,
+    device: str,
+) -> Tensor:
+    """Return ``values`` with a guess for every NaN.
 
-
-def _interpolate(values: Tensor) -> Tensor:
-    return torch.tensor(pd.DataFrame(values.numpy()).interpolate(limit_direction="both").to_numpy())
-
-
-def _profile(values: Tensor, seasons: tuple[int, ...]) -> Tensor:
-    """Add up, season by season, the weighted mean at the same phase of the neighbouring ones.
-
-    A value has no part in its own profile, so a planted gap looks like a real one.
+    Args:
+        values: [time, series] in float64 on the CPU. No series may be empty.
+        seasons: Season lengths, shortest first. One that the data lacks earns no weight.
+        network: The class ``CRCNN`` or ``HCNN``, or None for no network.
+        overrides: The user's settings, of which ``members``, ``n_state``, ``n_branches``,
+            ``steps`` and ``lr`` apply. ``steps=0`` means no network.
+        seed: Fixes the planted gaps and the network.
+        device: Where the network runs.
     """
-    profile = torch.zeros_like(values)
-    for number, season in enumerate(seasons):
-        # Seasons differ in level, so a neighbour with a gap would make the mean of levels jump.
-        rest = values - profile
-        level = pd.DataFrame(_interpolate(rest).numpy()).rolling(season, 1, center=True).mean()
-        swing = pad(
-            rest - torch.tensor(level.to_numpy()), (0, 0, 4 * season, 4 * season), value=torch.nan
-        )
-        total, count = torch.zeros_like(values), torch.zeros_like(values)
-        for distance in (-4, -3, -2, -1, 1, 2, 3, 4):
-            other = swing[(4 + distance) * season :][: len(values)]
-            weight = 1 if number else 1 / abs(distance)
-            total, count = total + weight * other.nan_to_num(), count + weight * other.isfinite()
-        cycle = _interpolate(total / count).nan_to_num()
-        # In a weakly seasonal series that mean is mostly noise, above all in its fine detail.
-        # Keep the share of the outline, and of the detail, that predicts the series' moves.
-        outline = (cycle.roll(1, 0) + cycle + cycle.roll(-1, 0)) / 3
-        for part, lag in (outline, max(1, min(seasons[0], 24) // 4)), (cycle - outline, 1):
-            moves, expected = (x[lag:] - x[:-lag] for x in (values - profile, part))
-            share = (moves * expected).nansum(0) / (expected.square() * moves.isfinite()).sum(0)
-            profile += share.nan_to_num().clamp(0, 1) * part
-    return profile
+    missing = values.isnan()
+    if not missing.any():
+        return values.clone()
+
+    block = torch.arange(len(values)) * N_BLOCKS // len(values)
+    held_out = (block % HELD_OUT_EVERY == 1)[:, None]
+    to_learn = values.masked_fill(held_out, torch.nan)
+    enough_data = to_learn.isfinite().sum(dim=0).max() >= WINDOW
+    net = None
+    if network is not None and overrides.get("steps") != 0 and enough_data:
+        net = GapNetwork(network, overrides, seed, device)
+        net.fit(to_learn, seasonal_profile(to_learn, seasons))
+
+    rng = np.random.default_rng(seed)
+    guesses = _guess(values, seasons, net, wanted=missing)
+    lengths = gap_lengths(missing)
+    groups = torch.bucketize(lengths.contiguous(), LENGTH_GROUPS)
+    gap_starts = missing & missing.diff(dim=0, prepend=torch.zeros_like(missing[:1]))
+    filled = values
+    for group in groups[missing].unique():
+        in_group = missing & (groups == group)
+        real_lengths = lengths[in_group & gap_starts].numpy()
+        truth, trial = _run_trials(values, seasons, net, held_out, real_lengths, rng)
+
+        season_weight = _weight(truth, trial.line, trial.seasonal)
+        trial_so_far = trial.line.lerp(trial.seasonal, season_weight)
+        unseen_truth = truth.masked_fill(~held_out, torch.nan)
+        network_weight = _weight(unseen_truth, trial_so_far, trial.learned)
+
+        so_far = guesses.line.lerp(guesses.seasonal, season_weight)
+        filled = torch.where(in_group, so_far.lerp(guesses.learned, network_weight), filled)
+    return filled
 
 
-class _GapNetwork:
-    """One network for all series, which sees one at a time, in windows three reaches long."""
-
-    def __init__(self, rest: Tensor, profile: Tensor, reach: int, device: str) -> None:
-        self.reach, self.device = reach, device
-        self.unit = 3 * _mean_move(rest, reach // 2)
-        self.rest = rest / self.unit
-        self.slope = profile.diff(dim=0, prepend=profile[:1]) / (3 * _mean_move(profile, 1))
-        # A smooth series is best continued along its slope, and a rough one is not.
-        self.roughness = (_mean_move(rest, 1) / _mean_move(rest, reach // 2)).clamp(max=2) - 0.5
-
-    def train(self, both_ways: bool, seed: int) -> None:
-        """Learn from gaps of up to one reach, planted in the middle of random windows."""
-        rng, reach = np.random.default_rng(seed), self.reach
-        observed = self.rest.isfinite().nonzero()
-        rows, series = observed[rng.integers(len(observed), size=N_EXAMPLES)].T
-        size = rng.integers(1, reach + 1, (N_EXAMPLES, 1))
-        offset = np.arange(3 * reach) - (reach + rng.integers(reach, size=size.shape) - size // 2)
-        data, _ = self._windows(rows, series, torch.tensor((offset >= 0) & (offset < size)))
-        options: dict[str, Any] = {"members": 4, "n_known": 4, "gated": True, "seed": seed}
-        net = CRCNN(1, 16, n_branches=5, **options) if both_ways else HCNN(1, 16, **options)
-        self.net = net.float().to(self.device)
-        with torch.enable_grad():
-            train(
-                self.net,
-                data,
-                steps=800,
-                lr=0.02,
-                error="absolute",
-                past_weight=0,
-                optimizer="rotated",
-                seed=seed,
-            )
-
-    def fill(self) -> Tensor:
-        """Fill each stretch that has a gap as the middle of a window; NaN if that sees nothing."""
-        reach, n = self.reach, len(self.rest)
-        filled = pad(self.rest, (0, 0, 0, -n % reach)).unflatten(0, (-1, reach)).clone()
-        for batch in filled.isnan().any(dim=1).nonzero().split(5000):
-            stretch, series = batch.T
-            data, centre = self._windows(stretch * reach, series, torch.tensor(False))
-            fit = self.net(data.past, 0, data.known).fitted.mean(dim=0)
-            filled[stretch, :, series] = fit[:, reach : 2 * reach, 0].cpu() + centre
-        return filled.flatten(0, 1)[:n] * self.unit
-
-    def _windows(self, rows: Tensor, series: Tensor, hide: Tensor) -> tuple[Examples, Tensor]:
-        steps = rows[:, None] + torch.arange(-self.reach, 2 * self.reach)
-        at = steps.clamp(0, len(self.rest) - 1), series[:, None]
-        whole = self.rest[at].where(at[0] == steps, torch.nan)
-        past, hidden = whole.masked_fill(hide, torch.nan), whole.masked_fill(~hide, torch.nan)
-        centre = past.nanmean(dim=1, keepdim=True)
-        inputs = (
-            self.slope[at],
-            self.roughness[at[1]],
-            past.isnan().double() / 2,
-            centre.new_tensor(0.5),
-        )
-        known = torch.stack(torch.broadcast_tensors(*inputs), dim=2).float()
-        past, hidden = ((x - centre)[..., None].clamp(-20, 20).float() for x in (past, hidden))
-        return Examples(past, known=known, hidden=hidden).to(self.device), centre
+def gap_lengths(missing: Tensor) -> Tensor:
+    """For each entry of a mask [time, series], the length of the gap that it is in, or 0."""
+    n_rows = len(missing)
+    rows = torch.arange(n_rows)[:, None]
+    last_seen = torch.where(missing, -1, rows).cummax(dim=0).values
+    next_seen = torch.where(missing, n_rows, rows).flip(0).cummin(dim=0).values.flip(0)
+    return torch.where(missing, next_seen - last_seen - 1, 0)
 
 
-def _mean_move(values: Tensor, lag: int) -> Tensor:
-    values = _interpolate(values)
-    return (values[lag:] - values[:-lag]).abs().mean(dim=0) + 1e-100
+def _weight(truth: Tensor, plain: Tensor, refined: Tensor) -> Tensor:
+    """From 0 to 1 for each series: how far to move from the plain guess to the refined one.
+
+    All three are [trial, time, series], and ``truth`` is NaN where there is nothing to score.
+    """
+    scored_rows = truth.isfinite().any(dim=2).any(dim=0)
+    errors, change = (x[:, scored_rows].transpose(0, 1) for x in (truth - plain, refined - plain))
+    return earned_weight(errors, change, N_BLOCKS)
+
+
+def _guess(
+    values: Tensor, seasons: tuple[int, ...], net: GapNetwork | None, wanted: Tensor
+) -> Guesses:
+    """Fill in all three ways. The network is costly, so it fills only what is ``wanted``."""
+    line = straight_line(values)
+    profile = seasonal_profile(values, seasons)
+    seasonal = profile + straight_line(values - profile)
+    if net is None:
+        return Guesses(line, seasonal, learned=seasonal)
+    learned = net.fill(values, profile, wanted)
+    # A gap at either end of a series is a forecast, on which the network was never judged.
+    observed = values.isfinite()
+    has_before = observed.cummax(dim=0).values
+    has_after = observed.flip(0).cummax(dim=0).values.flip(0)
+    usable = has_before & has_after & learned.isfinite()
+    return Guesses(line, seasonal, learned.where(usable, seasonal))
+
+
+def _run_trials(
+    values: Tensor,
+    seasons: tuple[int, ...],
+    net: GapNetwork | None,
+    held_out: Tensor,
+    lengths: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[Tensor, Guesses]:
+    """Plant gaps and fill them. Return the hidden values and the fills as [trial, time, series]."""
+    n_trials = np.clip(TRIAL_VALUES // values.numel(), 1, MOST_TRIALS)
+    truths, trials = [], []
+    for _ in range(n_trials):
+        planted = _plant(len(values), lengths, rng)[:, None].expand_as(values)
+        holed = values.masked_fill(planted, torch.nan)
+        truths.append(values.masked_fill(~planted, torch.nan))
+        trials.append(_guess(holed, seasons, net, wanted=planted & held_out))
+    by_method = zip(*trials, strict=True)
+    return torch.stack(truths), Guesses(*(torch.stack(fills) for fills in by_method))
+
+
+def _plant(n_rows: int, lengths: np.ndarray, rng: np.random.Generator) -> Tensor:
+    """Return a mask [time] of gaps whose lengths are drawn from ``lengths``."""
+    longest = int(np.ceil(LONGEST_PLANTED * n_rows))
+    gaps = rng.choice(lengths, size=n_rows).clip(max=longest)  # more than can fit
+    spaces = rng.integers(1, MOST_SPACE * gaps + 1)  # even spaces could fall in step with a season
+    stops = np.cumsum(spaces + gaps)
+    planted = np.zeros(n_rows, dtype=bool)
+    for stop, gap in zip(stops[stops < n_rows], gaps, strict=False):
+        planted[stop - gap : stop] = True
+    return torch.from_numpy(planted)

@@ -9,8 +9,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from crcnn_lib.forecasting.frames import checked_positions
-from crcnn_lib.forecasting.panel import Panel
+from crcnn_lib.forecasting.engines.interface import Panel
+from crcnn_lib.forecasting.grid import checked_positions
 from crcnn_lib.forecasting.settings import Settings
 from crcnn_lib.forecasting.timeline import Timeline
 

@@ -11,7 +11,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-FORMAT_VERSION = 1
+from crcnn_lib.forecasting.migration import MIGRATIONS
+
+FORMAT_VERSION = 2
 
 
 def write(path: str | PathLike[str], facts: dict[str, Any], tensors: dict[str, Tensor]) -> None:
@@ -34,7 +36,7 @@ def read(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:
     try:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
-            if not header.get("crcnn_lib", "").isdigit():
+            if not header.get("crcnn_lib", "").lstrip("0").isdigit():
                 raise ValueError(f"{path} is a safetensors file, but not a saved Forecaster")
             if int(header["crcnn_lib"]) > FORMAT_VERSION:
                 raise ValueError(
@@ -47,7 +49,10 @@ def read(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Tensor]]:
         raise ValueError(f"{path} is cut off, or is not a saved Forecaster ({error})") from error
     if header.get("sha256") != _digest(header.get("facts", ""), tensors):
         raise ValueError(f"{path} is damaged: it no longer matches its checksum; save it again")
-    return json.loads(header["facts"]), tensors
+    facts = json.loads(header["facts"])
+    for version in range(int(header["crcnn_lib"]), FORMAT_VERSION):
+        facts, tensors = MIGRATIONS[version](facts, tensors)
+    return facts, tensors
 
 
 def _digest(text: str, tensors: dict[str, Tensor]) -> str:

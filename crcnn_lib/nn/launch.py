@@ -18,20 +18,20 @@ WORK_PER_PIECE = 1_500_000
 
 def launch(kernel: Callable[..., None], n_jobs: int, work: int, *arrays: Any) -> None:
     """Call ``kernel((first, stop), *arrays)`` over all jobs, on ``torch.get_num_threads()``."""
-    compiled, n_threads = _compiled(kernel), kernel_threads()
-    if not compiled.overloads:
+    run, n_threads = compiled(kernel), kernel_threads()
+    if not run.overloads:
         with event.install_listener("numba:compile", _Notice()):
-            compiled((0, 0), *arrays)
+            run((0, 0), *arrays)
     # More pieces than threads, taken in turn: a thread on a busy core simply takes fewer.
     n_pieces = min(n_jobs, 8 * n_threads, work // WORK_PER_PIECE)
     if n_pieces < 2 or n_threads == 1:
-        compiled((0, n_jobs), *arrays)
+        run((0, n_jobs), *arrays)
         return
     pieces = iter(range(n_pieces))
 
     def drain() -> None:
         for piece in pieces:
-            compiled((piece * n_jobs // n_pieces, (piece + 1) * n_jobs // n_pieces), *arrays)
+            run((piece * n_jobs // n_pieces, (piece + 1) * n_jobs // n_pieces), *arrays)
 
     helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(n_threads, n_pieces) - 1)]
     drain()
@@ -41,7 +41,8 @@ def launch(kernel: Callable[..., None], n_jobs: int, work: int, *arrays: Any) ->
 
 
 @cache
-def _compiled(kernel: Callable[..., None]) -> Any:
+def compiled(kernel: Callable[..., Any]) -> Any:
+    """Return the function as Numba compiles it on its first call, or loads it from its cache."""
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:  # Numba caches beside the source or, if that is read-only, in the user's cache folder.
         return numba.njit(kernel, cache=True, **options)

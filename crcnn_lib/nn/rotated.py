@@ -14,11 +14,21 @@ class RotatedAdam(torch.optim.Optimizer):
 
     The entries of a state are strongly correlated, so the loss has narrow valleys that lie
     askew to the weights. This is the idea of SOAP (Vyas and others, 2024). Parameters of other
-    shapes get plain AdamW, and members stay independent.
+    shapes are rescaled entry by entry, and members stay independent. With ``member_axis=False``
+    the matrices are those of ordinary layers, [output, input].
     """
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.0) -> None:
-        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        lr: float,
+        weight_decay: float = 0.0,
+        member_axis: bool = True,
+    ) -> None:
+        matrix_ndim = 3 if member_axis else 2
+        super().__init__(
+            parameters, {"lr": lr, "weight_decay": weight_decay, "matrix_ndim": matrix_ndim}
+        )
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -26,25 +36,28 @@ class RotatedAdam(torch.optim.Optimizer):
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.grad is not None:
-                    move = _move(weight.grad, self.state[weight])
+                    is_matrix = weight.ndim == group["matrix_ndim"]
+                    move = _move(weight.grad, self.state[weight], is_matrix)
                     weight.mul_(1 - group["lr"] * group["weight_decay"])
                     weight.sub_(move, alpha=group["lr"])
 
 
-def _move(gradient: Tensor, state: dict[str, Any]) -> Tensor:
+def _move(gradient: Tensor, state: dict[str, Any], is_matrix: bool) -> Tensor:
     if not state:
-        names = "mean", "square", "rows", "columns"
-        state.update({name: torch.zeros_like(gradient) for name in names}, count=0)
+        state.update(mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient), count=0)
     count = state["count"] = state["count"] + 1
     mean, recency = state["mean"].lerp_(gradient, 0.05), max(0.01, 1 / count)
-    if gradient.ndim != 3 or gradient.shape[1] != gradient.shape[2]:
+    if not is_matrix:
         return mean / (state["square"].lerp_(gradient.square(), recency).sqrt() + 1e-10)
-    rows = state["rows"].lerp_(gradient @ gradient.mT, recency)
-    columns = state["columns"].lerp_(gradient.mT @ gradient, recency)
+    for side, product in ("rows", gradient @ gradient.mT), ("columns", gradient.mT @ gradient):
+        state[side] = state.get(side, product).lerp_(product, recency)
     if count % REFRESH == 1 or count in (5, 15):
-        both = torch.stack([rows, columns]).nan_to_num(0, 0, 0).double()
-        state["u"], state["v"] = torch.linalg.eigh(both).eigenvectors.to(gradient.dtype)
+        state["u"], state["v"] = _axes(state["rows"]), _axes(state["columns"])
     u, v = state["u"], state["v"]
     square = state["square"].lerp_((u.mT @ gradient @ v).square(), recency)
     move = u @ ((u.mT @ mean @ v) / (square.sqrt() + 1e-10)) @ v.mT
-    return move * (gradient != 0)  # a rotation mixes all weights, and masked ones must stay zero
+    return move.where(gradient != 0, 0)  # a rotation mixes all weights; masked ones must stay zero
+
+
+def _axes(moments: Tensor) -> Tensor:
+    return torch.linalg.eigh(moments.nan_to_num(0, 0, 0).double()).eigenvectors.to(moments.dtype)

@@ -1,7 +1,6 @@
 """One training loop for the HCNN and the CRCNN, on a whole history or on windows."""
 
 import math
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from crcnn_lib.checks import check_choice, check_count, check_number, check_shape
 from crcnn_lib.nn.losses import gap_loss, horizon_loss, mirror_loss, past_loss
@@ -19,13 +17,13 @@ from crcnn_lib.nn.models import HCNN
 from crcnn_lib.nn.rotated import RotatedAdam
 from crcnn_lib.nn.stopping import EarlyStopping
 from crcnn_lib.nn.threads import threads_to_kernel
+from crcnn_lib.progress import with_progress
 
 N_CHECKS = 20
 OPTIMIZERS: dict[str, Any] = {
     "adam": partial(torch.optim.AdamW, fused=True),
     "rotated": RotatedAdam,
 }
-BAR: dict[str, Any] = {"desc": "training", "leave": False, "delay": 2}  # quick runs show none
 
 
 class Examples(NamedTuple):
@@ -149,7 +147,7 @@ def train(
     losses, checks = [], {}
 
     net.train()
-    for step in tqdm(range(1, steps + 1), disable=not (progress and _interactive()), **BAR):
+    for step in with_progress(range(1, steps + 1), "training", show=progress):
         if forcing is not None:
             net.forcing = check_number("forcing(progress)", forcing(step / steps), 0, 1)
         rows = next(batches)
@@ -198,12 +196,6 @@ def _check_finite(tensors: Iterable[Tensor], step: int, lr: float) -> None:
         raise FloatingPointError(
             f"training diverged at step {step}; scale the data to about ±1, or lower lr={lr}"
         )
-
-
-def _interactive() -> bool:
-    """Whether a person is watching: a terminal, or a kernel whose front end can take input."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return sys.stderr.isatty() or getattr(getattr(shell, "kernel", None), "_allow_stdin", False)
 
 
 def _one_cycle(step: int, steps: int) -> float:

@@ -1,9 +1,11 @@
 """Pictures of a Forecaster's results."""
 
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,12 +17,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from crcnn_lib.checks import check_count
-from crcnn_lib.forecasting import Forecast
-from crcnn_lib.forecasting.forecaster import MODELS
-from crcnn_lib.forecasting.frames import as_frame
+from crcnn_lib.data.frames import as_frame
 from crcnn_lib.plots.style import COLORS, legend, literal
 
+if TYPE_CHECKING:
+    from crcnn_lib.forecasting import Forecast
+
 MOST_PANELS = 8
+MODEL_COLORS = {name: COLORS[name] for name in ("crcnn", "hcnn", "lstm", "linear", "naive")}
+MODEL_COLORS |= {"seasonal_naive": COLORS["ink"], "pretrained": COLORS["retro"]}
 TINTS = LinearSegmentedColormap.from_list("tints", ["white", COLORS["forecast"]])
 DENSITY = LinearSegmentedColormap.from_list(
     "density", [to_rgba(COLORS["member"], alpha) for alpha in (0, 1)]
@@ -222,7 +227,7 @@ def _x(frame: pd.DataFrame) -> pd.Index:
 
 def _model_colors(names: list[Any]) -> dict[Any, str]:
     """Each kind of model has its colour in every figure, and other names take what is left."""
-    own = {name: COLORS.get(name, COLORS["ink"]) for name in names if name in MODELS}
+    own = {name: MODEL_COLORS[name] for name in names if name in MODEL_COLORS}
     taken = [*own.values(), COLORS["shade"]]
     spare = cycle(color for color in dict.fromkeys(COLORS.values()) if color not in taken)
     return {name: own.get(name) or next(spare) for name in names}

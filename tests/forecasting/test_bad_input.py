@@ -85,6 +85,10 @@ def test_predict_names_an_absent_column(data):
         ({"members": 10**6}, "members must be at most"),
         ({"n_state": 10**6}, "n_state must be at most"),
         ({"lookback": 10**9}, "lookback must be at most"),
+        ({"base": "arima"}, "base, if not None, must be one of 'auto'"),
+        ({"model": "linear", "base": "pretrained"}, "base= is for a model with networks"),
+        ({"base": "linear", "recipe": "published"}, "has no base"),
+        ({"base": None, "steps": 0}, "must be trained"),
         ({"epochs": 3}, "'steps'.*got 'epochs'"),
         ({"mirroring": True}, "needs recipe='published'"),
         ({"model": "lstm", "recipe": "published"}, "is for 'crcnn' and 'hcnn'"),
@@ -106,7 +110,7 @@ def stranded_second():
         (stranded_second(), {}, "2202-01-01.*mistyped"),
         (pd.Series(1.0, [*range(50), 10**15]), {}, "1000000000000000.*mistyped"),
         (np.broadcast_to(1.0, (10**8, 3)), {}, "100,000,000 rows.*limits"),
-        (np.ones((3, 600)), {}, "600 columns; the limits are 500"),
+        (np.ones((5, 10_001)), {}, "10,001 columns; the limits are 10,000"),
         (np.ones((1100, 100)), {"horizon": 1000, "seasons": ()}, "over the limit"),
         (np.ones(50), {"lookback": 10_000}, "lookback must be from"),
         (np.ones(50), {"seasons": 5000}, "too short.*season of 5000"),
@@ -159,7 +163,7 @@ def test_an_interrupted_fit_leaves_the_earlier_model(data, dense, failure):
     before, settings, threads = model.predict().to_frame(), model.settings, torch.get_num_threads()
     calls_left[0] = 4
     with pytest.raises(failure):
-        model.fit(data[["sales"]][:40] * 2)
+        model.fit(data[["sales"]][:60] * 2)
     assert_frame_equal(model.predict().to_frame(), before)
     assert (model.settings, torch.get_num_threads()) == (settings, threads)
 

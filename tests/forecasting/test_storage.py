@@ -32,7 +32,7 @@ def header(path):
 
 
 def test_the_file_is_safetensors_with_json_and_a_version(path):
-    assert header(path)["crcnn_lib"] == "1"
+    assert header(path)["crcnn_lib"] == "2"
     assert json.loads(header(path)["facts"])["layout"]["columns"] == ["sales", "margin"]
     assert list(path.parent.iterdir()) == [path]
 
@@ -125,13 +125,42 @@ def test_your_own_network_needs_its_class(build, data, dense, tmp_path):
         Forecaster.load(tmp_path / "model", lambda *sizes: dense(*sizes, width=9))
 
 
-@pytest.mark.parametrize("name", ["crcnn", "published"])
-def test_files_saved_earlier_still_give_their_forecasts(name):
-    """If this fails, users' files have changed their meaning too: see ``FORMAT_VERSION``."""
-    forecast = Forecaster.load(FILES / f"{name}.safetensors").predict()
-    table, recorded = forecast.to_frame(), pd.read_csv(FILES / f"{name}.csv", parse_dates=["time"])
-    assert abs(forecast.network).max(axis=None) > 0.05  # or the networks would go untested
-    for column in "time", "series":
-        assert list(table[column]) == list(recorded[column])
-    numbers = ["forecast", "lower", "upper"]
-    assert_allclose(table[numbers], recorded[numbers], atol=1e-4)
+@pytest.mark.parametrize(
+    "file",
+    sorted(FILES.glob("*/*.safetensors")),
+    ids=lambda file: f"{file.parent.name} {file.stem}",
+)
+def test_files_saved_earlier_still_give_their_forecasts(file, dense, tmp_path):
+    """If this fails, users' files have changed their meaning too: see ``migration.py``."""
+    module = dense if file.stem == "own" else None
+    opened = Forecaster.load(file, module)
+    opened.save(tmp_path / "again")
+    recorded = pd.read_csv(file.with_suffix(".csv"), parse_dates=["time"])
+    for model in opened, Forecaster.load(tmp_path / "again", module):
+        forecast = model.predict()
+        table = forecast.to_frame()
+        for level in 0.5, 0.955, 0.99:
+            bounds = (bound.to_numpy().ravel() for bound in forecast.interval(level))
+            table[f"lower_{level}"], table[f"upper_{level}"] = bounds
+        if file.stem not in ("naive", "seasonal_naive", "linear"):
+            assert abs(forecast.network).max(axis=None) > 0.05  # or the networks would go untested
+        for column in "time", "series":
+            assert list(table[column]) == list(recorded[column])
+        numbers = recorded.columns[3:]
+        assert_allclose(table[numbers], recorded[numbers], atol=1e-4)
+        assert "Error on held-out parts" in model.summary()
+
+
+def test_a_format_1_hybrid_has_the_linear_base_and_keeps_it_on_a_refit(data):
+    model = Forecaster.load(FILES / "format1" / "hcnn.safetensors")
+    assert model.settings.base == model.fit(data).settings.base == "linear"
+
+
+def test_a_file_holds_the_pretrained_weights_that_it_used(data, tmp_path):
+    model = Forecaster("pretrained", 3, steps=0).fit(data)
+    shipped = model.predict().point
+    with torch.no_grad():
+        model._fitted.engine.net.answer.bias += torch.linspace(-1, 1, 201)  # as another release's
+    model.save(tmp_path / "model")
+    loaded = Forecaster.load(tmp_path / "model").predict().point
+    assert loaded.equals(model.predict().point) and not loaded.equals(shipped)

@@ -8,7 +8,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.testing import assert_close
 
 from crcnn_lib import CRCNN, HCNN
-from crcnn_lib.nn import Examples, horizon_loss, past_loss, train, training
+from crcnn_lib.nn import Examples, horizon_loss, past_loss, train
 from crcnn_lib.nn.stopping import EarlyStopping
 
 WAVE = torch.sin(torch.arange(200.0) / 3).reshape(1, -1, 1) / 2
@@ -182,7 +182,7 @@ def test_the_progress_bar_shows_only_when_someone_is_watching(monkeypatch, termi
             return terminal
 
     net, stream = HCNN(1, 4, backend="readable", seed=0), Stream()
-    monkeypatch.setitem(training.BAR, "delay", 0)
+    monkeypatch.setattr("crcnn_lib.progress.DELAY", 0)
     monkeypatch.setattr(sys, "stderr", stream)
     monkeypatch.setattr(sys, "stdout", stream)
     train(net, WAVE[:, :5], steps=3, progress=progress)

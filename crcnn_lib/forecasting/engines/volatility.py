@@ -6,12 +6,19 @@ from torch.nn.functional import pad
 
 from crcnn_lib.forecasting.settings import Settings
 
+TINY = 1e-100  # the unit of a series that never moves
+LONG_RUN_SHARE = 0.02  # keeps a quiet or empty spell from giving a unit of zero
+
+
+def mean_move(values: Tensor, lag: int) -> Tensor:
+    """Return each series' mean absolute change over ``lag`` rows; NaN if none was seen."""
+    return (values[lag:] - values[:-lag]).abs().nanmean(dim=0)
+
 
 def typical_move(values: Tensor, season: int) -> Tensor:
-    """Return each series' mean absolute change over a season, or its spread if that is zero."""
-    move = (values[season:] - values[:-season]).abs().nanmean(dim=0).nan_to_num()
+    """Return the mean move over a season, or a sliver of the spread if the season is exact."""
     spread = (values - values.nanmean(dim=0)).abs().nanmean(dim=0)
-    return move.maximum(1e-3 * spread).clamp(min=1e-100)
+    return mean_move(values, season).nan_to_num().maximum(1e-3 * spread).clamp(min=TINY)
 
 
 def recent_moves(values: Tensor, origins: Tensor, typical: Tensor, settings: Settings) -> Tensor:
@@ -21,13 +28,14 @@ def recent_moves(values: Tensor, origins: Tensor, typical: Tensor, settings: Set
     """
     season, repeats = settings.season, settings.volatility_span // settings.season
     moves = (values[season:] - values[:-season]).abs()
-    n_before = (repeats + 1) * season
+    n_before = repeats * season + min(season, len(values))
     moves = pad(moves, (0, 0, n_before, -len(values) % season), value=torch.nan)
     # Running totals down each phase make any number of origins cheap.
     by_phase = moves.unflatten(0, (-1, season))
-    total, count = (x.cumsum(0).flatten(0, 1) for x in (by_phase.nan_to_num(), by_phase.isfinite()))
+    totals = by_phase.nan_to_num().cumsum(dim=0).flatten(0, 1)
+    counts = by_phase.isfinite().cumsum(dim=0).flatten(0, 1)
     then = origins[:, None] + torch.arange(season) - season
     now = then + repeats * season
-    total, count = (x[now] - x[then.clamp(min=0)] for x in (total, count))
-    # A little of the long-run figure keeps a quiet or empty spell from giving a unit of zero.
-    return (total + 0.02 * (count + 1) * typical) / (count + 0.02)
+    total = totals[now] - totals[then.clamp(min=0)]
+    count = counts[now] - counts[then.clamp(min=0)]
+    return (total + LONG_RUN_SHARE * (count + 1) * typical) / (count + LONG_RUN_SHARE)

@@ -1,7 +1,9 @@
-"""Build a Forecaster's networks: the library's own, or a reader's, behind one interface."""
+"""The networks that a hybrid can use: the library's own, or a reader's, behind one interface."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from threading import RLock
 from typing import Any
 
@@ -13,36 +15,64 @@ from crcnn_lib.checks import check_shape
 from crcnn_lib.forecasting.settings import Settings
 from crcnn_lib.nn import CRCNN, HCNN, LSTM, Output
 
-Model = str | Callable[[int, int], nn.Module]
+Module = Callable[[int, int], nn.Module]  # (n_features, n_known) -> a reader's network
+LSTM_COST = 12  # in sweeps of the same size; a reader's network is taken to cost as much
 _GLOBAL_GENERATOR = RLock()  # the threads of a Dask worker share it
 
 
-def build(
-    model: Model,
-    settings: Settings,
-    n_features: int,
-    n_known: int,
-    members: int,
-    seed: int,
-    **options: Any,
-) -> Any:
-    """Return a module that is called like an HCNN. ``options`` go to the HCNN and the CRCNN."""
-    n_state = settings.n_state
-    if model == "hcnn":
-        return HCNN(n_features, n_state, members, n_known=n_known, seed=seed, **options)
-    if model == "crcnn":
-        branches = settings.n_branches
-        return CRCNN(n_features, n_state, branches, members, n_known=n_known, seed=seed, **options)
+@dataclass(frozen=True)
+class Network:
+    """How to build and train one kind of network."""
+
+    # (settings, n_features, n_known, members, seed) -> a module that is called like an HCNN
+    build: Callable[..., Any]
+    cost: Callable[[int], int]  # of a training step in sweeps, given n_branches
+    sweep: type[HCNN] | None = None  # its class, if it is built on the sweep
+    optimizer: str = "rotated"
+    lr_factor: float = 1.0
+
+
+def build_hcnn(settings: Settings, n_features: int, n_known: int, members: int, seed: int) -> HCNN:
+    """The default recipe takes the gated form, and the published one does not."""
+    gated = settings.recipe == "default"
+    return HCNN(n_features, settings.n_state, members, n_known=n_known, gated=gated, seed=seed)
+
+
+def build_crcnn(
+    settings: Settings, n_features: int, n_known: int, members: int, seed: int
+) -> CRCNN:
+    """As :func:`build_hcnn`."""
+    sizes = n_features, settings.n_state, settings.n_branches, members
+    return CRCNN(*sizes, n_known=n_known, gated=settings.recipe == "default", seed=seed)
+
+
+def build_lstm(
+    settings: Settings, n_features: int, n_known: int, members: int, seed: int
+) -> "Plugged":
+    """One LSTM for each member."""
+    sizes = n_features, n_known, settings.n_state
+    return Plugged([LSTMForecast(*sizes, seed + i) for i in range(members)], seed)
+
+
+def build_own(
+    module: Module, settings: Settings, n_features: int, n_known: int, members: int, seed: int
+) -> "Plugged":
+    """One of a reader's modules for each member."""
     with _seeded(seed):
-        modules = [
-            model(n_features, n_known)
-            if callable(model)
-            else LSTMForecast(n_features, n_known, n_state, seed + i)
-            for i in range(members)
-        ]
+        modules = [module(n_features, n_known) for _ in range(members)]
     if not all(isinstance(each, nn.Module) and list(each.parameters()) for each in modules):
-        raise TypeError(f"{model!r} must return an nn.Module with parameters, got {modules[0]!r}")
+        raise TypeError(f"{module!r} must return an nn.Module with parameters, got {modules[0]!r}")
     return Plugged(modules, seed)
+
+
+def ordinary(build: Callable[..., "Plugged"]) -> Network:
+    """Describe a network of ordinary modules, which train with plain Adam."""
+    return Network(build, lambda _: LSTM_COST, optimizer="adam", lr_factor=0.5)
+
+
+def own(module: Module) -> Network:
+    """Describe a reader's network."""
+    return ordinary(partial(build_own, module))
 
 
 @contextmanager

@@ -7,12 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from crcnn_lib.forecasting.timeline import Timeline
-
 MAX_VALUES = 20_000_000  # rows × columns, absent times included
-MAX_COLUMNS = 500
+MAX_COLUMNS = 10_000
 MAX_MAGNITUDE = 1e100  # squares of anything larger could overflow
-LEAST_OBSERVED = 4
 NUMBERS = "empty", "floating", "integer", "mixed-integer-float", "decimal", "boolean"
 
 
@@ -33,7 +30,7 @@ def as_frame(
         frame = frame[list(columns)]
     if frame.empty:
         raise ValueError(f"{name} is empty: it has {len(frame)} rows and {frame.shape[1]} columns")
-    _check_size(len(frame), frame.shape[1], name)
+    check_size(len(frame), frame.shape[1], name)
     for column, dtype in frame.dtypes.items():
         if not types.is_numeric_dtype(dtype) or types.is_complex_dtype(dtype):
             frame = frame.copy(deep=False)
@@ -54,54 +51,6 @@ def as_frame(
             f"{frame.index[row]}; replace it with NaN to mark it as missing"
         )
     return frame
-
-
-def regular(frame: pd.DataFrame, timeline: Timeline) -> pd.DataFrame:
-    """Add a row of NaN for each absent time."""
-    first, last = checked_positions(frame.index, timeline)[[0, -1]]
-    _check_size(int(last - first) + 1, frame.shape[1], "with its absent times, the data")
-    return frame.reindex(timeline.times(np.arange(first, last + 1)).rename(frame.index.name))
-
-
-def checked_positions(index: pd.Index, timeline: Timeline) -> np.ndarray:
-    """Number the times along the grid, after making sure that no date is mistyped."""
-    positions, n = timeline.positions(index), len(index)
-    steps, span = np.diff(positions), int(positions[-1] - positions[0]) + 1
-    if span == n:
-        return positions
-    if n > 8 and steps.min() > 1:
-        raise ValueError(
-            f"the rows are at least {steps.min()} steps apart, counted at the spacing that the "
-            "model was fitted on; resample them, or fit a new model"
-        )
-    # A mistyped year strands a few rows far from the rest, or makes up most of the span.
-    n_beyond = np.minimum(np.arange(1, n), np.arange(n - 1, 0, -1))
-    stranded = (steps > 10 * n_beyond) & (steps >= timeline.cycles().get("year", 100))
-    if stranded.any() or steps.max() > max(span / 2, 100) or span > 10 * n:
-        at = stranded.argmax() if stranded.any() else steps.argmax()
-        raise ValueError(
-            f"the times jump {steps[at]:,} steps from {index[at]} to {index[at + 1]}, and "
-            f"{n:,} of {span:,} are present. Is a date mistyped? If the gap is real, keep the "
-            "rows after it, or add its rows as NaN with frame.reindex()"
-        )
-    return positions
-
-
-def check_columns(frame: pd.DataFrame) -> None:
-    """Refuse columns that are too empty to learn from, or that never overlap."""
-    observed = frame.notna().to_numpy()
-    if sparse := list(frame.columns[observed.sum(axis=0) < LEAST_OBSERVED]):
-        raise ValueError(
-            f"the columns {sparse} are empty or have fewer than {LEAST_OBSERVED} values; "
-            f"drop them: frame.dropna(axis=1, thresh={LEAST_OBSERVED})"
-        )
-    first, last = observed.argmax(axis=0), len(frame) - 1 - observed[::-1].argmax(axis=0)
-    if first.max() > last.min():
-        raise ValueError(
-            f"the series never overlap: {frame.columns[last.argmin()]!r} ends at "
-            f"{frame.index[last.min()]}, before {frame.columns[first.argmax()]!r} starts at "
-            f"{frame.index[first.max()]}. Fit each on its own: frame[name].dropna()"
-        )
 
 
 def _table(data: Any, columns: Sequence[Hashable] | None, name: str) -> pd.DataFrame:
@@ -152,9 +101,10 @@ def _index(index: pd.Index, name: str) -> pd.Index:
     return index
 
 
-def _check_size(rows: int, columns: int, name: str) -> None:
+def check_size(rows: int, columns: int, name: str) -> None:
+    """Refuse a frame beyond the limits."""
     if columns > MAX_COLUMNS or rows * columns > MAX_VALUES:
         raise ValueError(
-            f"{name} has {rows:,} rows and {columns:,} columns; the limits are {MAX_COLUMNS} "
+            f"{name} has {rows:,} rows and {columns:,} columns; the limits are {MAX_COLUMNS:,} "
             f"columns and {MAX_VALUES:,} values. Choose fewer columns, or resample"
         )

@@ -1,0 +1,116 @@
+"""The pretrained model as an engine: zero-shot, or fine-tuned as far as held-out errors support."""
+
+import torch
+from torch import Tensor
+
+from crcnn_lib.forecasting.engines.effects import known_effects
+from crcnn_lib.forecasting.engines.interface import (
+    Engine,
+    Job,
+    Panel,
+    Parts,
+    Spread,
+    Stages,
+    declare,
+)
+from crcnn_lib.forecasting.engines.rows import around
+from crcnn_lib.forecasting.engines.tuning import fine_tune
+from crcnn_lib.pretrained import QUANTILES, Mixer, Reading, forecast, load_mixer
+from crcnn_lib.pretrained.network import LOWER, MEDIAN, UPPER
+
+STRETCHES = torch.logspace(-1, 1, 41, base=2, dtype=torch.float64)
+PRIOR_HORIZONS = 20  # held-out horizons that count as much as the model's own opinion
+MOST_CALIBRATED = 200_000  # forecasts
+
+
+class Pretrained(Engine):
+    """forecast = the network's median for what the known inputs leave + their effect."""
+
+    effect: Tensor  # [known input, series]
+    stretch: Tensor  # of each series' spread
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        settings = job.settings
+        seasons = settings.season, settings.long_season
+        self.reading = Reading(seasons, settings.memory, settings.nonnegative is not False)
+        self.net: Mixer = load_mixer()
+        declare(self, "effect", "stretch")
+
+    def fit(self, panel: Panel, origins: Tensor) -> Stages:
+        """See :class:`Engine`."""
+        return self.fit_with_width(panel, origins)[0]
+
+    def fit_with_width(self, panel: Panel, origins: Tensor) -> tuple[Stages, Tensor]:
+        """Fit, and also return the width of the zero-shot 80% intervals."""
+        horizon = self.settings.horizon
+        self.effect = known_effects(panel.values, panel.known, self.settings.seasons)
+        self.stretch = panel.values.new_ones(self.job.n_series)
+        zero_shot, width = self.median_and_width(panel, origins, horizon)
+        stages = {"zero-shot": zero_shot}
+        if self.settings.tuning_steps:
+            rest, effect = self._rest(panel), self._effect(panel, origins, horizon)
+            tuned = fine_tune(self.net, self.reading, rest, origins, zero_shot - effect, self.job)
+            stages["fine-tuning"] = tuned + effect
+        return stages, width
+
+    def median_and_width(self, panel: Panel, origins: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+        """Return the forecasts and the width of their 80% intervals, as [origin, step, series]."""
+        rest, which = self._rest(panel), [LOWER, MEDIAN, UPPER]
+        lower, median, upper = forecast(self.net, self.reading, rest, origins, steps, which)
+        return median + self._effect(panel, origins, steps), upper - lower
+
+    def calibrate(self, panel: Panel, origins: Tensor, errors: Tensor) -> None:
+        """Stretch the spread to the least pinball loss, as far as there are errors to go by."""
+        if not self.settings.tuning_steps:
+            return
+        horizon = self.settings.horizon
+        stride = (origins[-1] - origins[0] + 1) / len(origins)
+        n_whole = errors.isfinite().sum(dim=(0, 1)) / horizon
+        n_horizons = n_whole * (stride / horizon).clamp(max=1)  # that do not overlap
+
+        # Close origins tell the same story. An odd step does not fall in with the seasons.
+        thin = max(errors.numel() // MOST_CALIBRATED, int(horizon / stride) // 4) | 1
+        bounds = self._offsets(panel, origins[::thin])[[LOWER, UPPER]]
+        losses = _losses_by_stretch(errors[::thin], bounds)
+        own, pooled = STRETCHES[losses.argmin(dim=0)], STRETCHES[losses.sum(dim=1).argmin()]
+        # All series together move the stretch from 1, and then each moves it for itself.
+        shared = pooled ** _share(n_horizons.sum()) if losses.any() else 1.0
+        self.stretch = shared * (own / shared) ** _share(n_horizons.where(losses.any(dim=0), 0))
+
+    def forward(self, panel: Panel, origins: Tensor, steps: int) -> Parts:
+        """See :class:`Engine`."""
+        return Parts.without_network(self.median_and_width(panel, origins, steps)[0])
+
+    def spread(self, panel: Panel) -> Spread:
+        """See :class:`Engine`."""
+        offsets = self._offsets(panel, torch.tensor([len(panel.values)]))[:, 0]
+        return Spread(offsets.new_tensor(QUANTILES), self.stretch * offsets)
+
+    def _offsets(self, panel: Panel, origins: Tensor) -> Tensor:
+        rest, horizon = self._rest(panel), self.settings.horizon
+        quantiles = forecast(self.net, self.reading, rest, origins, horizon)
+        return quantiles - quantiles[MEDIAN]
+
+    def _rest(self, panel: Panel) -> Tensor:
+        return panel.values - panel.known[: len(panel.values)] @ self.effect
+
+    def _effect(self, panel: Panel, origins: Tensor, steps: int) -> Tensor:
+        return around(panel.known @ self.effect, origins, 0, steps)
+
+
+def _losses_by_stretch(errors: Tensor, bounds: Tensor) -> Tensor:
+    """The pinball loss of the 80% bounds [2, origin, step, series], as [stretch, series]."""
+    width = bounds[1] - bounds[0]
+    errors, bounds = (errors / width).where(width > 0, torch.nan), bounds / width
+    levels = errors.new_tensor(QUANTILES)[[LOWER, UPPER], None, None, None]
+    errors = errors.clamp(-2 * STRETCHES[-1], 2 * STRETCHES[-1])  # further out, all lose alike
+    losses = []
+    for stretch in STRETCHES:
+        excess = errors - stretch * bounds
+        losses.append(torch.maximum(levels * excess, (levels - 1) * excess).nansum(dim=(0, 1, 2)))
+    return torch.stack(losses)
+
+
+def _share(n_horizons: Tensor) -> Tensor:
+    return n_horizons / (n_horizons + PRIOR_HORIZONS)
