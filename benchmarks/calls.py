@@ -35,8 +35,9 @@ def measure(n_rows: int) -> dict[str, float]:
     frame, model = hourly(n_rows), Forecaster("crcnn", 24)
     ms = {"fit crcnn": once_ms(lambda: model.fit(frame))}
     ms["peak memory so far (MB)"] = peak_mb()
-    for name in "hcnn", "lstm", "linear", "naive":
+    for name in "pretrained", "linear", "naive":
         ms[f"fit {name}"] = once_ms(partial(Forecaster(name, 24).fit, frame))
+    ms["fit zero-shot"] = once_ms(partial(Forecaster("pretrained", 24, steps=0).fit, frame))
     with tempfile.TemporaryDirectory() as folder:
         table, saved = Path(folder, "table.csv"), Path(folder, "model.safetensors")
         quick: dict[str, Callable[[], object]] = {

@@ -63,8 +63,10 @@ class Fitted(nn.Module):
         panel = layout.panel(values, inputs, end)
         # Empty rows at the end would leave the newest held-out block with nothing to score.
         self._learn(panel.head(max(int(observed.nonzero().max()) + 1, settings.season + 2)))
-        # A model that cannot forecast must fail now, while the earlier one is still in place.
-        self.forecast(layout.panel(self.recent, panel.known[-len(self.recent_known) :], end), end)
+        # Training can diverge. That must fail now, while the earlier fit is still in place.
+        if settings.steps or settings.tuning_steps:
+            known_at_end = panel.known[-len(self.recent_known) :]
+            self.forecast(layout.panel(self.recent, known_at_end, end), end)
 
     def _learn(self, panel: Panel) -> None:
         settings, values = self.layout.settings, panel.values
@@ -106,8 +108,7 @@ class Fitted(nn.Module):
     def forecast(self, panel: Panel, end: int) -> Forecast:
         """Forecast from the end of a panel."""
         n, layout, floor = len(panel.values), self.layout, self.floor_for(panel.values)
-        parts = self.engine(panel, torch.tensor([n]), layout.settings.horizon)
-        levels, offsets = self.engine.spread(panel)
+        parts, (levels, offsets) = self.engine.predict(panel)
         quantiles = parts.point + offsets
         finite = quantiles.isfinite().flatten(0, 1).all(dim=0)
         if not finite.all():

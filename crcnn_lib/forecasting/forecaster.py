@@ -179,8 +179,7 @@ class Forecaster:
         row = check_count("step", step, most=self.horizon) - 1
         with torch.enable_grad():
             values = panel.values.clone().requires_grad_()
-            origin = torch.tensor([len(values)])
-            parts = self._fitted.engine(panel._replace(values=values), origin, self.horizon)
+            parts = self._fitted.engine(panel._replace(values=values), panel.end, self.horizon)
             point = parts.point[0, row].clamp(min=self._fitted.floor_for(panel.values))
             (slope,) = torch.autograd.grad(point[layout.columns.index(series)], values)
         return layout.frame(slope.where(values.isfinite(), 0), layout.index(end - len(values), end))

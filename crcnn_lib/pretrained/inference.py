@@ -12,7 +12,7 @@ from crcnn_lib.nn.threads import side_by_side
 from crcnn_lib.pretrained.features import encode
 from crcnn_lib.pretrained.network import QUANTILES, Mixer
 
-PIECE = 8192  # forecasts: series × origins × steps
+PIECE = 2048  # forecasts: series × origins × steps
 COPIES = 1024  # of a series, each with another value nudged, in memory at once
 NUDGE = 0.01  # of the mean move: above float32's rounding, and below the network's bends
 

@@ -2,7 +2,12 @@
 
 from torch import Tensor
 
-from crcnn_lib.forecasting.engines.evidence import ENOUGH_BLOCKS, count_blocks, earned_weight
+from crcnn_lib.forecasting.engines.evidence import (
+    ENOUGH_BLOCKS,
+    MOST_BLOCKS,
+    count_blocks,
+    earned_weight,
+)
 from crcnn_lib.forecasting.engines.interface import (
     Engine,
     Job,
@@ -16,6 +21,7 @@ from crcnn_lib.forecasting.engines.interface import (
 from crcnn_lib.forecasting.engines.linear import Linear
 from crcnn_lib.forecasting.engines.pretrained import Pretrained
 from crcnn_lib.forecasting.engines.rows import around
+from crcnn_lib.pretrained.network import LOWER, UPPER
 
 
 class Combined(Engine):
@@ -38,7 +44,9 @@ class Combined(Engine):
             return stages | {"linear": prior}
         errors = around(panel.values, origins, 0, horizon) - prior
         difference = _bounded(last(self.linear.fit(panel, origins)) - prior, width)
-        self.weight = earned_weight(errors, difference, n_blocks)
+        # With a long history to learn from, the regression is as good a bet as the prior.
+        in_doubt = 0.5 if n_blocks == MOST_BLOCKS else 0.0
+        self.weight = earned_weight(errors, difference, n_blocks, in_doubt)
         return stages | {"linear": prior + self.weight * difference}
 
     def calibrate(self, panel: Panel, origins: Tensor, errors: Tensor) -> None:
@@ -48,15 +56,19 @@ class Combined(Engine):
     def forward(self, panel: Panel, origins: Tensor, steps: int) -> Parts:
         """See :class:`Engine`."""
         base, width = self.pretrained.median_and_width(panel, origins, steps)
-        if self.weight.any():
-            base = base + self.weight * _bounded(
-                self.linear(panel, origins, steps).base - base, width
-            )
-        return Parts.without_network(base)
+        return self._combine(panel, origins, base, width)
 
-    def spread(self, panel: Panel) -> Spread:
+    def predict(self, panel: Panel) -> tuple[Parts, Spread]:
         """See :class:`Engine`."""
-        return self.pretrained.spread(panel)
+        parts, spread = self.pretrained.predict(panel)
+        width = (spread.offsets[UPPER] - spread.offsets[LOWER]) / self.pretrained.stretch
+        return self._combine(panel, panel.end, parts.base, width), spread
+
+    def _combine(self, panel: Panel, origins: Tensor, prior: Tensor, width: Tensor) -> Parts:
+        if not self.weight.any():
+            return Parts.without_network(prior)
+        difference = self.linear(panel, origins, prior.shape[1]).base - prior
+        return Parts.without_network(prior + self.weight * _bounded(difference, width))
 
 
 def _bounded(difference: Tensor, width: Tensor) -> Tensor:

@@ -5,6 +5,8 @@ from torch import Tensor
 
 WEIGHTS = torch.linspace(0, 1, 11, dtype=torch.float64)
 NO_TRUST, FULL_TRUST = 1.0, 3.0  # a gain, in units of what chance alone would give
+# A weight is earned by models that left data out. Their mean is less noisy, and deserves more.
+ENSEMBLE_BONUS = 1.2
 FEWEST_BLOCKS = 4  # with fewer, chance could give anything
 ENOUGH_BLOCKS = 10  # below this, a costly part is not worth trying on top of a good forecast
 MOST_BLOCKS = 50  # longer blocks are more nearly independent
@@ -16,13 +18,15 @@ def count_blocks(origins: Tensor, horizon: int) -> int:
     return min(rows_covered // horizon, MOST_BLOCKS)
 
 
-def earned_weight(errors: Tensor, correction: Tensor, n_blocks: int) -> Tensor:
-    """Return for each series the weight with the least absolute error, less any doubt about it.
+def earned_weight(
+    errors: Tensor, correction: Tensor, n_blocks: int, in_doubt: float = 0.0
+) -> Tensor:
+    """Move from ``in_doubt`` to each series' best weight, as far as its gain is beyond doubt.
 
     ``errors`` are those of the forecast to be corrected, and ``correction`` did not see them.
     Both are [origin, step, series], and NaN where there is nothing to score.
     """
-    return best_weight(block_losses(errors, correction, n_blocks))
+    return best_weight(block_losses(errors, correction, n_blocks), in_doubt)
 
 
 def block_losses(errors: Tensor, correction: Tensor, n_blocks: int) -> Tensor:
@@ -32,12 +36,15 @@ def block_losses(errors: Tensor, correction: Tensor, n_blocks: int) -> Tensor:
     return torch.stack([block.sum(dim=1) for block in blocks], dim=1)
 
 
-def best_weight(losses: Tensor) -> Tensor:
+def best_weight(losses: Tensor, in_doubt: float = 0.0) -> Tensor:
     """Choose from losses [weight, block, series], and shrink the choice by the doubt about it."""
     best = losses.sum(dim=1).argmin(dim=0)
-    gain = losses[0] - losses.take_along_dim(best[None, None], dim=0)[0]
+    gain = (
+        losses[(WEIGHTS - in_doubt).abs().argmin()]
+        - losses.take_along_dim(best[None, None], dim=0)[0]
+    )
     scored = losses.sum(dim=0) > 0
-    return WEIGHTS[best] * trust(gain.where(scored, torch.nan))
+    return in_doubt + (WEIGHTS[best] - in_doubt) * trust(gain.where(scored, torch.nan))
 
 
 def trust(gain: Tensor) -> Tensor:

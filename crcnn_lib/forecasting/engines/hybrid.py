@@ -12,7 +12,12 @@ import torch
 from joblib import Parallel, delayed
 from torch import Tensor, nn
 
-from crcnn_lib.forecasting.engines.evidence import ENOUGH_BLOCKS, count_blocks, earned_weight
+from crcnn_lib.forecasting.engines.evidence import (
+    ENOUGH_BLOCKS,
+    ENSEMBLE_BONUS,
+    count_blocks,
+    earned_weight,
+)
 from crcnn_lib.forecasting.engines.interface import (
     Engine,
     Job,
@@ -97,7 +102,7 @@ class Hybrid(Engine):
             n_blocks = count_blocks(origins[tried], settings.horizon)
             weight = earned_weight((errors / unit)[tried], (correction / unit)[tried], n_blocks)
         views = sorted({int(group.joint) for group in self.groups})
-        self.weight[views] = weight / len(views)
+        self.weight[views] = weight / len(views) * (1 if alone else ENSEMBLE_BONUS)
         return stages | {"networks": base + weight * correction}
 
     def calibrate(self, panel: Panel, origins: Tensor, errors: Tensor) -> None:
@@ -107,11 +112,17 @@ class Hybrid(Engine):
     def forward(self, panel: Panel, origins: Tensor, steps: int) -> Parts:
         """See :class:`Engine`."""
         base = self.base(panel, origins, self.settings.horizon).base
+        return Parts(*(part[..., :steps, :] for part in self._corrected(panel, origins, base)))
+
+    def predict(self, panel: Panel) -> tuple[Parts, Spread]:
+        """See :class:`Engine`."""
+        parts, spread = self.base.predict(panel)
+        return self._corrected(panel, panel.end, parts.base), spread
+
+    def _corrected(self, panel: Panel, origins: Tensor, base: Tensor) -> Parts:
         if not self.weight.any():
-            nothing = torch.zeros_like(base[:, :steps])
-            return Parts(
-                base[:, :steps], nothing.expand(self.settings.members, -1, -1, -1), nothing
-            )
+            nothing = torch.zeros_like(base)
+            return Parts(base, nothing.expand(self.settings.members, -1, -1, -1), nothing)
         inputs = self.features(panel, origins, self.base, base)
         examples = {joint: inputs.examples(joint) for joint in {g.joint for g in self.groups}}
         parts = []
@@ -119,12 +130,8 @@ class Hybrid(Engine):
             peers = sum(other.members for other in self.groups if other.joint == group.joint)
             share = self.weight[int(group.joint)] * self.settings.members / peers
             parts.append(share * _run(net, examples[group.joint], inputs.unit))
-        added, retro = torch.cat(parts, dim=1)[..., :steps, :]
-        return Parts(base[:, :steps], added, retro.mean(dim=0))
-
-    def spread(self, panel: Panel) -> Spread:
-        """See :class:`Engine`."""
-        return self.base.spread(panel)
+        added, retro = torch.cat(parts, dim=1)
+        return Parts(base, added, retro.mean(dim=0))
 
     @torch.no_grad()
     def _untrained(self, group: Group) -> Any:

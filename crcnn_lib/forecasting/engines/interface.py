@@ -23,6 +23,11 @@ class Panel(NamedTuple):
     known: Tensor  # [time + horizon, input]
     clock: Tensor  # [time + horizon], in steps
 
+    @property
+    def end(self) -> Tensor:
+        """The origin after the last row, as a list of one."""
+        return torch.tensor([len(self.values)])
+
     def head(self, n_rows: int) -> "Panel":
         """Keep the first rows, and what is known about a horizon beyond them."""
         stop = n_rows + len(self.clock) - len(self.values)
@@ -97,8 +102,8 @@ class Engine(nn.Module, ABC):
         """Forecast ``steps`` rows from each origin, from the values before that origin alone."""
 
     @abstractmethod
-    def spread(self, panel: Panel) -> Spread:
-        """Return the quantiles' offsets for the forecast from the end of the panel."""
+    def predict(self, panel: Panel) -> tuple[Parts, Spread]:
+        """Forecast the whole horizon from the end of the panel, with its quantiles."""
 
 
 def declare(module: nn.Module, *names: str) -> None:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from crcnn_lib.forecasting.engines.interface import Engine, Job, Panel, Spread, declare
+from crcnn_lib.forecasting.engines.interface import Engine, Job, Panel, Parts, Spread, declare
 from crcnn_lib.forecasting.engines.rows import carry_forward
 from crcnn_lib.forecasting.engines.volatility import mean_move, recent_moves, typical_move
 from crcnn_lib.forecasting.settings import Settings
@@ -29,7 +29,7 @@ class PastErrors(nn.Module):
 
     def forward(self, panel: Panel) -> Spread:
         """Return the spread of the forecast from the end of the panel."""
-        unit = self._unit(panel.values, torch.tensor([len(panel.values)]), self.typical)
+        unit = self._unit(panel.values, panel.end, self.typical)
         # After a gap, each step lies as much further from the last value as that is old.
         age = panel.values.flip(0).isfinite().int().argmax(dim=0)
         further = self._seasons_ahead(age) / self._seasons_ahead(0)
@@ -96,6 +96,6 @@ class PointEngine(Engine):
         """See :class:`Engine`."""
         self.intervals.fit(panel.values, origins, errors)
 
-    def spread(self, panel: Panel) -> Spread:
+    def predict(self, panel: Panel) -> tuple[Parts, Spread]:
         """See :class:`Engine`."""
-        return self.intervals(panel)
+        return self(panel, panel.end, self.settings.horizon), self.intervals(panel)

@@ -65,14 +65,17 @@ class Pretrained(Engine):
         if not self.settings.tuning_steps:
             return
         horizon = self.settings.horizon
+        # Only each series' newer errors count: the older were made from far less history.
+        n_scored = errors.isfinite().any(dim=1).cumsum(dim=0)  # [origin, series]
+        errors = errors.where((n_scored > n_scored[-1] / 2)[:, None], torch.nan)
         stride = (origins[-1] - origins[0] + 1) / len(origins)
         n_whole = errors.isfinite().sum(dim=(0, 1)) / horizon
         n_horizons = n_whole * (stride / horizon).clamp(max=1)  # that do not overlap
 
         # Close origins tell the same story. An odd step does not fall in with the seasons.
         thin = max(errors.numel() // MOST_CALIBRATED, int(horizon / stride) // 4) | 1
-        bounds = self._offsets(panel, origins[::thin])[[LOWER, UPPER]]
-        losses = _losses_by_stretch(errors[::thin], bounds)
+        _, offsets = self._median_and_offsets(panel, origins[::thin])
+        losses = _losses_by_stretch(errors[::thin], offsets[[LOWER, UPPER]])
         own, pooled = STRETCHES[losses.argmin(dim=0)], STRETCHES[losses.sum(dim=1).argmin()]
         # All series together move the stretch from 1, and then each moves it for itself.
         shared = pooled ** _share(n_horizons.sum()) if losses.any() else 1.0
@@ -82,15 +85,17 @@ class Pretrained(Engine):
         """See :class:`Engine`."""
         return Parts.without_network(self.median_and_width(panel, origins, steps)[0])
 
-    def spread(self, panel: Panel) -> Spread:
+    def predict(self, panel: Panel) -> tuple[Parts, Spread]:
         """See :class:`Engine`."""
-        offsets = self._offsets(panel, torch.tensor([len(panel.values)]))[:, 0]
-        return Spread(offsets.new_tensor(QUANTILES), self.stretch * offsets)
+        median, offsets = self._median_and_offsets(panel, panel.end)
+        spread = Spread(offsets.new_tensor(QUANTILES), self.stretch * offsets[:, 0])
+        return Parts.without_network(median), spread
 
-    def _offsets(self, panel: Panel, origins: Tensor) -> Tensor:
+    def _median_and_offsets(self, panel: Panel, origins: Tensor) -> tuple[Tensor, Tensor]:
         rest, horizon = self._rest(panel), self.settings.horizon
         quantiles = forecast(self.net, self.reading, rest, origins, horizon)
-        return quantiles - quantiles[MEDIAN]
+        median = quantiles[MEDIAN]
+        return median + self._effect(panel, origins, horizon), quantiles - median
 
     def _rest(self, panel: Panel) -> Tensor:
         return panel.values - panel.known[: len(panel.values)] @ self.effect

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from crcnn_lib.forecasting.engines.evidence import (
     ENOUGH_BLOCKS,
+    ENSEMBLE_BONUS,
     best_weight,
     block_losses,
     count_blocks,
@@ -66,7 +67,7 @@ def fine_tune(
     witnesses = [group.sum(dim=2) for group in losses.tensor_split(n_witnesses, dim=2)]
     weight = float(best_weight(torch.cat(witnesses, dim=1)[..., None]))
     for own, first, second in zip(*(each.parameters() for each in (net, *copies)), strict=True):
-        own.lerp_((first + second) / 2, weight)
+        own.lerp_((first + second) / 2, min(ENSEMBLE_BONUS * weight, 1))
     return zero_shot + weight * change
 
 
