@@ -22,11 +22,11 @@ MAX_NUMBERS = 1_000_000_000  # weights and activations in training
 # What a default fit may cost: 30 seconds on two cores, and 2 seconds for a small frame.
 SMALL, LARGE = 1000, 6000  # rows
 NETWORK_BUDGET = 1.4e12  # floating-point operations, for a large frame
-SMALL_UPDATES = 800  # over all groups of members; at this size an update is mostly overhead
+SMALL_UPDATES = 640  # over all groups of members; at this size an update is mostly overhead
 ROWS_A_STEP, MOST_STEPS = 6, 1000  # more rows can teach more
 VALUES_A_TUNING_STEP, FEWEST_TUNING_STEPS, MOST_TUNING_STEPS = 60, 25, 200  # more overfit
 # Held-out forecasts, as origins × steps × series. Zero-shot ones only report the skill.
-FORECASTS, SMALL_FORECASTS, ZERO_SHOT_FORECASTS = 800_000, 80_000, 8_000
+FORECASTS, SMALL_FORECASTS, ZERO_SHOT_FORECASTS = 800_000, 50_000, 8_000
 FEWEST_ORIGINS, MOST_ORIGINS = 16, 24_000
 
 PRETRAINED = "auto", "pretrained"  # the bases that hold the pretrained model

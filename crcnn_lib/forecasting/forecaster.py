@@ -162,7 +162,7 @@ class Forecaster:
     ) -> pd.DataFrame:
         """Return how one forecast value moves with each recent observation: its gradient.
 
-        The pretrained model's share is found by nudging each value, which takes about a second.
+        The pretrained model's share is found by nudging each value: about a second a series.
 
         Args:
             series: The column that is forecast.

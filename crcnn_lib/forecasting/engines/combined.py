@@ -4,7 +4,6 @@ from torch import Tensor
 
 from crcnn_lib.forecasting.engines.evidence import (
     ENOUGH_BLOCKS,
-    MOST_BLOCKS,
     count_blocks,
     earned_weight,
 )
@@ -44,9 +43,7 @@ class Combined(Engine):
             return stages | {"linear": prior}
         errors = around(panel.values, origins, 0, horizon) - prior
         difference = _bounded(last(self.linear.fit(panel, origins)) - prior, width)
-        # With a long history to learn from, the regression is as good a bet as the prior.
-        in_doubt = 0.5 if n_blocks == MOST_BLOCKS else 0.0
-        self.weight = earned_weight(errors, difference, n_blocks, in_doubt)
+        self.weight = earned_weight(errors, difference, n_blocks)
         return stages | {"linear": prior + self.weight * difference}
 
     def calibrate(self, panel: Panel, origins: Tensor, errors: Tensor) -> None:

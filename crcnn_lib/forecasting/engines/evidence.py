@@ -18,15 +18,13 @@ def count_blocks(origins: Tensor, horizon: int) -> int:
     return min(rows_covered // horizon, MOST_BLOCKS)
 
 
-def earned_weight(
-    errors: Tensor, correction: Tensor, n_blocks: int, in_doubt: float = 0.0
-) -> Tensor:
-    """Move from ``in_doubt`` to each series' best weight, as far as its gain is beyond doubt.
+def earned_weight(errors: Tensor, correction: Tensor, n_blocks: int) -> Tensor:
+    """Return for each series the weight with the least absolute error, less any doubt about it.
 
     ``errors`` are those of the forecast to be corrected, and ``correction`` did not see them.
     Both are [origin, step, series], and NaN where there is nothing to score.
     """
-    return best_weight(block_losses(errors, correction, n_blocks), in_doubt)
+    return best_weight(block_losses(errors, correction, n_blocks))
 
 
 def block_losses(errors: Tensor, correction: Tensor, n_blocks: int) -> Tensor:
@@ -36,15 +34,12 @@ def block_losses(errors: Tensor, correction: Tensor, n_blocks: int) -> Tensor:
     return torch.stack([block.sum(dim=1) for block in blocks], dim=1)
 
 
-def best_weight(losses: Tensor, in_doubt: float = 0.0) -> Tensor:
+def best_weight(losses: Tensor) -> Tensor:
     """Choose from losses [weight, block, series], and shrink the choice by the doubt about it."""
     best = losses.sum(dim=1).argmin(dim=0)
-    gain = (
-        losses[(WEIGHTS - in_doubt).abs().argmin()]
-        - losses.take_along_dim(best[None, None], dim=0)[0]
-    )
+    gain = losses[0] - losses.take_along_dim(best[None, None], dim=0)[0]
     scored = losses.sum(dim=0) > 0
-    return in_doubt + (WEIGHTS[best] - in_doubt) * trust(gain.where(scored, torch.nan))
+    return WEIGHTS[best] * trust(gain.where(scored, torch.nan))
 
 
 def trust(gain: Tensor) -> Tensor:

@@ -182,7 +182,8 @@ def _train_group(
 ) -> Any:
     """One task for joblib. A group with nothing to learn from or to score on stays as it began."""
     windows_an_origin = 1 if group.joint else job.n_series
-    thinned = held_out[:: len(held_out) * windows_an_origin // MOST_VALIDATED + 1]
+    most = np.clip(2 * job.settings.steps, BATCH, MOST_VALIDATED)  # checks cost less than training
+    thinned = held_out[:: len(held_out) * windows_an_origin // most + 1]
     data, checks = (inputs.take(rows).examples(group.joint) for rows in (training, thinned))
     if data.past.isnan().all() or checks.future is None or checks.future.isnan().all():
         return net
