@@ -49,6 +49,7 @@ class Fitted(nn.Module):
         """Fit the engine to a regular frame, and calibrate the intervals on its held-out errors."""
         layout, settings, end = self.layout, self.layout.settings, self.layout.end
         values, start = torch.from_numpy(frame.to_numpy().copy()), end - len(frame)
+        layout.index(end, end + settings.horizon)  # refuses a horizon that has no dates
         inputs = layout.known_values(known, start, end + settings.horizon)
         # Gaps in an input are bridged, unless they are most of it.
         past, observed = inputs[: len(values)], values.isfinite().any(dim=1)

@@ -142,7 +142,7 @@ def test_a_network_that_answers_nan_gives_an_error_and_no_forecast(data, dense):
         def forward(self, *inputs):
             return super().forward(*inputs) * (np.nan if broken else 1)
 
-    model = Forecaster(Breaks, 3, steps=2, members=2).fit(data)
+    model = Forecaster(Breaks, 3, base=None, steps=2, members=2).fit(data)
     broken.append(True)
     with pytest.raises(FloatingPointError, match=r"'sales' is not finite.*lower lr="):
         model.predict()

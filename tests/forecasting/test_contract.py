@@ -140,6 +140,8 @@ def test_forecasts_and_intervals_follow_the_units(model, data, scale, offset):
     # The pretrained model asks whether a season multiplies, so where zero lies matters a little.
     # The noise in this data is 0.5.
     tolerance = 0.4 if offset and model.settings.memory else 0.01
+    if offset and (model.predict().network != 0).any(axis=None):
+        tolerance = max(tolerance, 0.1)  # an offset costs digits, and training magnifies rounding
     assert (abs((moved[numbers] - offset) / scale - expected).max() < tolerance).all()
 
 

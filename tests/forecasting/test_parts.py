@@ -123,7 +123,9 @@ def test_the_summary_gives_each_parts_worth(lagged, learner):
         "combined with the linear model",
         "plus the networks",
     ]
-    relative = np.exp(np.log(model.skill.div(model.skill["naive"], axis=0)).mean())
+    relative = np.exp(
+        np.log(model.skill[["base", "model"]].div(model.skill["naive"], axis=0)).mean()
+    )
     assert_allclose([float(row[0]) for row in rows[-2:]], relative[["base", "model"]], atol=0.005)
     gain = 1 - relative["model"] / relative["base"]
     assert gain > 0.1 and f"plus the networks: {gain:.1%} less error" in model.summary()

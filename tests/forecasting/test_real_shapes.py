@@ -30,8 +30,9 @@ def width(forecast, level=0.8):
 
 @each_learner
 @pytest.mark.parametrize("last_day", [0, 6])
-def test_the_mean_of_intermittent_demand_adds_up_whatever_the_last_day(kind, last_day):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_mean_of_intermittent_demand_adds_up_whatever_the_last_day(kind, last_day, seed):
+    rng = np.random.default_rng(seed)
     orders = np.where(rng.random(730) < 0.15, 1 + rng.poisson(3, 730), 0)
     orders[-1] = last_day
     forecast = Forecaster(kind, 28).fit(dated(orders)).predict()
@@ -67,6 +68,7 @@ def test_a_product_that_has_stopped_selling_stays_stopped(kind):
     sales = np.r_[np.random.default_rng(0).poisson(30, 600), np.zeros(60)]
     forecast = Forecaster(kind, 14).fit(dated(sales)).predict()
     assert forecast.point.max().item() < 1
+    assert kind == "linear" or forecast.mean.max().item() < 3
 
 
 @each_learner

@@ -20,6 +20,7 @@ from crcnn_lib.pretrained.network import LOWER, MEDIAN, UPPER
 
 STRETCHES = torch.logspace(-1, 1, 41, base=2, dtype=torch.float64)
 PRIOR_HORIZONS = 20  # held-out horizons that count as much as the model's own opinion
+INTERMITTENT_ROWS = 365  # enough to hold some dozens of rare sales
 MOST_CALIBRATED = 200_000  # forecasts
 
 
@@ -88,8 +89,15 @@ class Pretrained(Engine):
     def predict(self, panel: Panel) -> tuple[Parts, Spread]:
         """See :class:`Engine`."""
         median, offsets = self._median_and_offsets(panel, panel.end)
-        spread = Spread(offsets.new_tensor(QUANTILES), self.stretch * offsets[:, 0])
-        return Parts.without_network(median), spread
+        levels, offsets = offsets.new_tensor(QUANTILES), offsets[:, 0]
+        stretched = self.stretch * offsets
+        if (median == 0).any():
+            # After each sale of a series that is mostly zero, the network allows for a burst of
+            # more. That would inflate every total, so the series' own quantiles are a cap.
+            own = panel.values[-INTERMITTENT_ROWS:].nanquantile(levels, dim=0)[:, None]
+            intermittent = (median == 0) & (own[MEDIAN] == 0)
+            stretched = offsets.minimum(own.clamp(min=0)).where(intermittent, stretched)
+        return Parts.without_network(median), Spread(levels, stretched)
 
     def _median_and_offsets(self, panel: Panel, origins: Tensor) -> tuple[Tensor, Tensor]:
         rest, horizon = self._rest(panel), self.settings.horizon
